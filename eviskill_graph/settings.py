@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -59,7 +60,7 @@ class Settings(BaseModel):
 
     rest_passing: bool = True
     """A training task that has passed n times running sits out n epochs, unless a tracked edit cites it."""
-    rollout_round: int | None = Field(default=16, ge=1)
+    rollout_round: int | None = Field(default=64, ge=1)
     """Training tasks in the first round of a rollout. Rounds end once failures repeat, or `max_failures` are found."""
     max_repeats: int | None = Field(default=6, ge=2)
     """Cut off a training episode after this many identical steps in a row. Scored episodes are never cut."""
@@ -156,6 +157,12 @@ class Settings(BaseModel):
         """The settings that decide a run's result, and so cannot change when it resumes."""
         return self.model_dump(mode="json", exclude=set(ADJUSTABLE))
 
+    def resuming(self, method: Mapping[str, Any]) -> Self:
+        """For a run that was started with `method`. Where a default has changed since, the run keeps the old one."""
+        fields = type(self).model_fields
+        left = [name for name in _FORMER_DEFAULTS if getattr(self, name) == fields[name].default]
+        return self.replace(**{name: method[name] for name in left if method[name] == _FORMER_DEFAULTS[name]})
+
     @field_validator("redact")
     @classmethod
     def _compiles(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -174,6 +181,7 @@ class Settings(BaseModel):
 
 
 ADJUSTABLE = ("concurrency", "max_calls", "max_tokens", "max_cost", "prices", "timeout", "review")
+_FORMER_DEFAULTS = {"rollout_round": 16}
 
 _PAPER: dict[str, Any] = {
     "rest_passing": False,

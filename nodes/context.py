@@ -60,7 +60,7 @@ class Loaded:
 class Run:
     def __init__(self, session: Session, parts: Parts, loaded: Loaded, rollouts: Rollouts) -> None:
         self.session, self.parts, self._loaded = session, parts, loaded
-        self.settings, self.journal = session.settings, session.journal
+        self.settings, self.journal = session.settings.resuming(loaded.manifest.method), session.journal
         self.manifest, self.tasks, self.task = loaded.manifest, loaded.tasks, loaded.by_id
         self.rollouts = rollouts
         """As of the latest rollout that has finished."""

@@ -91,10 +91,9 @@ async def reopen(start: Start | None, session: Session, parts: Parts) -> Loaded:
     if manifest is None:
         raise RunFailed(f"the checkpointer has lost the journal of run {session.journal.run_id}")
     tasks = await TaskSets.load(session.journal)
+    method = session.settings.resuming(manifest.method).method()
     differences = [
-        *changes(
-            "the setting", manifest.method, {k: v for k, v in session.settings.method().items() if k in manifest.method}
-        ),
+        *changes("the setting", manifest.method, {name: method[name] for name in method if name in manifest.method}),
         *changes("the model for", manifest.models, parts.names()),
     ]
     if start:

@@ -82,9 +82,10 @@ async def _try(state: State, run: Run, trial: Trial, passed: Passed) -> Trial:
     first = [partial(replayer.trigger, cited, 0) for cited in ranges]
     second = []
     if settles := settings.settle_by_score and not trial.prunes:
-        # One range first. If it leaves doubt, the rest; and where there are too few, the same ones again.
-        again = [partial(replayer.trigger, cited, n) for n in range(1, settings.replay_ranges) for cited in ranges]
-        first, second = first[:1], [*first, *again][1 : settings.replay_ranges]
+        # The shortest of the newest ranges first. In doubt, the rest; and where there are too few, the same again.
+        ranges.sort(key=lambda cited: (-cited.epoch, cited.end - cited.start))
+        cycle = [partial(replayer.trigger, cited, n) for n in range(settings.replay_ranges) for cited in ranges]
+        first, second = cycle[:1], cycle[1 : settings.replay_ranges]
     if not trial.prunes:
         first += [
             partial(replayer.regression, r) for r in regression_ranges(trial.edit, passed, settings.regression_ranges)

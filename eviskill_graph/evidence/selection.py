@@ -54,10 +54,14 @@ def due(tasks: Iterable[str], latest: Mapping[str, Rollout], epoch: int, always:
 
 
 def rounds(tasks: Sequence[str], first: int) -> list[Sequence[str]]:
-    """`tasks` in rounds of `first`, or of half as many as came before if that is more."""
+    """`tasks` in rounds of `first`, or of half as many as came before if that is more.
+
+    However small a round is, it lasts as long as its longest episode. So half a round or less joins the one before.
+    """
     found, done = [], 0
     while done < len(tasks):
-        found.append(tasks[done : done + max(first, done // 2)])
+        size = max(first, done // 2)
+        found.append(tasks[done:] if len(tasks) - done <= 1.5 * size else tasks[done : done + size])
         done += len(found[-1])
     return found
 
@@ -74,12 +78,18 @@ def enough_failures(rollouts: Sequence[Rollout], limit: int | None) -> bool:
 
 
 def worth_reading(rollouts: Sequence[Rollout], limit: int | None) -> list[Rollout]:
-    """All of them, as in the paper; or a few of each kind, with like beside like so that a card can cite several."""
+    """All of them, as in the paper; or a few of each kind, with like beside like so that a card can cite several.
+
+    One of each kind is its shortest, which is the quickest to replay. The others are not chosen by length, or a
+    cause that shows only in long episodes might never be read.
+    """
     if limit is None:
         return list(rollouts)
     kinds = Counter(rollout.symptom for rollout in rollouts)
     wanted = max(_FEWEST_FAILURES, sum(min(count, _OF_EACH_KIND) for count in kinds.values()))
-    return sorted(spread(rollouts, lambda r: r.symptom, min(wanted, limit)), key=lambda r: r.symptom)
+    shortest = {r.symptom: r for r in sorted(rollouts, key=lambda r: r.steps)[::-1]}
+    ordered = sorted(rollouts, key=lambda r: r is not shortest[r.symptom])
+    return sorted(spread(ordered, lambda r: r.symptom, min(wanted, limit)), key=lambda r: r.symptom)
 
 
 def shuffled(items: Iterable[T], *seed: object) -> list[T]:
