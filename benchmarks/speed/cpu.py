@@ -5,7 +5,9 @@ Calls wait for the server as in any run. With instant replies they would fall in
 
 import contextlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from statistics import median
 
 from benchmarks.speed import agents
 from benchmarks.speed.plan import Plan, isolated, load, table
@@ -59,7 +61,15 @@ async def _in_a_run(plan: Plan, kind: str) -> float:
 
 def cpu(plan: Plan) -> str:
     plan, rows = replace(plan, tasks=(plan.tasks[0] // 2, plan.tasks[1] // 2, plan.tasks[2])), []
+
+    def pair(kind: str) -> tuple[float, float, float]:
+        """Side by side, since a shared machine's speed drifts by more than the difference."""
+        with ThreadPoolExecutor() as pool:
+            bare, whole = pool.map(lambda measure: 1000 * isolated(measure, plan, kind), (_bare, _in_a_run))
+        return bare, whole, whole - bare
+
     for kind in agents.KINDS:
-        bare, whole = isolated(_bare, plan, kind), isolated(_in_a_run, plan, kind)
-        rows.append([kind, *(f"{1000 * seconds:.2f} ms" for seconds in (bare, whole, whole - bare)), load()])
-    return table("CPU per model call|Client and agent alone|In a run|Ours|Load", rows)
+        columns = list(zip(*(pair(kind) for _ in range(plan.repeats)), strict=True))
+        spread = f"{min(columns[-1]):.2f} to {max(columns[-1]):.2f} ms"
+        rows.append([kind, *(f"{median(column):.2f} ms" for column in columns), spread, load()])
+    return table("CPU per model call|Client and agent alone|In a run|Ours|Range|Load", rows)

@@ -1,6 +1,7 @@
 """An episode's tool calls: each is served from a recording, run and recorded, or refused."""
 
 import contextlib
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -46,7 +47,8 @@ class ToolCalls:
         """What tools raised, with the key of each entry."""
         self.answered: dict[str, set[str | None]] = defaultdict(set)
         """By scope, the ids of the calls that got as far as a tool."""
-        self._episode, self._plan, self._playback = episode, episode.plan, episode.playback
+        self._episode: Episode = weakref.proxy(episode)  # a cycle would leave every episode to the garbage collector
+        self._plan, self._playback = episode.plan, episode.playback
         self._issued: dict[tuple[str, str | None], tuple[int, Any]] = {}
 
     def expect(self, scope: str, reply: AIMessage) -> None:
@@ -57,7 +59,7 @@ class ToolCalls:
     @contextlib.contextmanager
     def call(self, scope: hooks.Scope, tool: BaseTool, given: Any, kwargs: Mapping[str, Any]) -> Iterator[ToolCall]:
         """Surrounds a tool call. The caller runs the tool unless the call is served."""
-        episode, plan = self._episode, self._plan
+        episode, plan = scope.episode, self._plan
         entry = self._entry(scope, tool, given, kwargs.get("tool_call_id"))
         episode.go_on()
         key = self._playback.take(entry)

@@ -21,12 +21,15 @@ T = TypeVar("T")
 Saver = BaseCheckpointSaver[Any]
 _NAMESPACE = uuid.UUID("6f1d1c52-3b0e-4c7e-9a55-0e5d2b7c41aa")
 _CHECKPOINT_ID = "1f000000-0000-6000-8000-000000000000"  # fixed, so that saving a record again replaces it
+_LOGS = ("log-0", "log-1")
 _SNAPSHOT_AFTER = 2_000_000  # characters of writes
+_LINGER = 0.02  # seconds for which an entry that nothing waits for may stay back, to share the next commit
 
 
 class Records:
     def __init__(self, saver: Saver, run_id: str) -> None:
         self.saver, self.run_id = saver, run_id
+        self._threads = {part: _uuid(f"{run_id}/{part}") for part in ("records", *_LOGS)}  # some savers take only UUIDs
 
     async def load(self, key: str, kind: type[T]) -> T | None:
         found = await self._get("records", _uuid(key))
@@ -43,14 +46,11 @@ class Records:
 
     async def erase(self) -> None:
         """Remove the whole run's journal from the checkpointer."""
-        for part in ("records", "log-0", "log-1"):
-            await self.saver.adelete_thread(self._thread(part))
-
-    def _thread(self, part: str) -> str:
-        return _uuid(f"{self.run_id}/{part}")  # some savers take only UUIDs
+        for thread in self._threads.values():
+            await self.saver.adelete_thread(thread)
 
     def _config(self, part: str, namespace: str = "") -> RunnableConfig:
-        where = {"thread_id": self._thread(part), "checkpoint_ns": namespace, "checkpoint_id": _CHECKPOINT_ID}
+        where = {"thread_id": self._threads[part], "checkpoint_ns": namespace, "checkpoint_id": _CHECKPOINT_ID}
         return {"configurable": where}
 
     async def _get(self, part: str, namespace: str = "") -> CheckpointTuple | None:
@@ -65,7 +65,7 @@ class Records:
         checkpoint.update(
             {"id": _CHECKPOINT_ID, "channel_values": {"json": text}, "channel_versions": {"json": version}}
         )
-        config: RunnableConfig = {"configurable": {"thread_id": self._thread(part), "checkpoint_ns": namespace}}
+        config: RunnableConfig = {"configurable": {"thread_id": self._threads[part], "checkpoint_ns": namespace}}
         try:
             await self.saver.aput(config, checkpoint, {"source": "update", "step": 0, "parents": {}}, {"json": version})
         except Exception as error:
@@ -83,12 +83,13 @@ class Journal(Records):
         self._pending: list[tuple[str, str | None, Any]] = []
         self._waiting: list[asyncio.Future[None]] = []
         self._writer: asyncio.Task[None] | None = None
+        self._due: asyncio.TimerHandle | None = None
         self._broken: RunFailed | None = None
 
     @classmethod
     async def open(cls, saver: Saver, run_id: str) -> Self:
         journal = cls(saver, run_id)
-        for part in ("log-0", "log-1"):
+        for part in _LOGS:
             if found := await journal._get(part):
                 generation, log = json.loads(found.checkpoint["channel_values"]["json"])
                 if generation > journal._generation:
@@ -102,16 +103,24 @@ class Journal(Records):
         """Log an entry; with no key, forget the unit. Entries reach the checkpointer promptly and in order."""
         self._apply(unit, key, value)
         self._pending.append((unit, key, value))
-        if self._writer is None and self._broken is None:
-            self._writer = asyncio.create_task(self._drain())
+        self._due = self._due or asyncio.get_running_loop().call_later(_LINGER, self._overdue)
 
     async def commit(self) -> None:
         """Return once everything written so far is stored."""
+        self._flush()
         if self._writer:
             self._waiting.append(stored := asyncio.get_running_loop().create_future())
             await stored
         if self._broken:
             raise self._broken
+
+    def _overdue(self) -> None:
+        self._due = None
+        self._flush()
+
+    def _flush(self) -> None:
+        if self._pending and self._writer is None and self._broken is None:
+            self._writer = asyncio.create_task(self._drain())
 
     def _apply(self, unit: str, key: str | None, value: Any) -> None:
         if key is None:
@@ -138,13 +147,13 @@ class Journal(Records):
         self._batches += 1
         # Batches are replayed in the order of their task ids.
         task_id = str(uuid.UUID(int=self._batches))
-        await self.saver.aput_writes(self._config(f"log-{self._generation % 2}"), [("json", text)], task_id)
+        await self.saver.aput_writes(self._config(_LOGS[self._generation % 2]), [("json", text)], task_id)
 
     async def _snapshot(self) -> None:
         """Write over the older of the two log threads, so that a crash leaves the newer one whole."""
         self._generation += 1
-        part, text = f"log-{self._generation % 2}", dumps([self._generation, self.log])
-        await self.saver.adelete_thread(self._thread(part))
+        part, text = _LOGS[self._generation % 2], dumps([self._generation, self.log])
+        await self.saver.adelete_thread(self._threads[part])
         await self._put(part, "", text.encode())  # Postgres keeps a string in JSONB, which stops at 256 MB
         self._room = max(_SNAPSHOT_AFTER, 2 * len(text))
 
