@@ -68,14 +68,14 @@ class Episodes:
             self.session.emit("set_aside", task=job.task.id, reason=self.crashed[job.task.id])
             return None
 
-    def length(self, task: Task) -> tuple[int, int]:
-        """How long an episode is likely to be: its steps, and among equals the size of its request.
+    def urgency(self, place: Place, job: Job) -> tuple[bool, int, int]:
+        """What a pause or a crash cut short goes first, then what has most steps, then the longest request.
 
         It orders the work, and decides nothing.
         """
-        hint = task.metadata.get("max_steps")
-        steps = self._lengths.get(task.id, hint if isinstance(hint, int) else self._agent.max_steps)
-        return steps, len(str(task.input))
+        hint = job.task.metadata.get("max_steps")
+        steps = self._lengths.get(job.task.id, hint if isinstance(hint, int) else self._agent.max_steps)
+        return place.key in self.session.journal.log, steps, len(str(job.task.input))
 
     def next_places(self, stage: str, side: Side, tasks: Sequence[Task]) -> list[tuple[Place, Job]]:
         """One more episode of each of `tasks`, numbered after those that `side` has."""
@@ -90,7 +90,7 @@ class Episodes:
     async def sample(self, stage: str, draws: Sequence[tuple[Side, Sequence[Task]]]) -> None:
         """One round: run each side on its tasks, all at once, and add the scores. No episode may go missing."""
         planned = [(side, *each) for side, tasks in draws for each in self.next_places(stage, side, tasks)]
-        planned.sort(key=lambda each: self.length(each[2].task), reverse=True)
+        planned.sort(key=lambda each: self.urgency(*each[1:]), reverse=True)
 
         async def score(each: tuple[Side, Place, Job]) -> float:
             return (await self.play(each[1], each[2])).score or 0.0

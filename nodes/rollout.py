@@ -51,7 +51,7 @@ async def rollout(state: State, run: Run) -> Update:
             (Place(number, "rollout", working.hash, task), Job(run.task[task], working, run.settings.max_repeats))
             for task in tasks
         ]
-        planned.sort(key=lambda each: run.episodes.length(each[1].task), reverse=True)
+        planned.sort(key=lambda each: run.episodes.urgency(*each), reverse=True)
         await run.session.map(planned, play)
         planned = []
         fresh += [latest[task] for task in tasks if task not in run.episodes.crashed]

@@ -39,6 +39,18 @@ async def test_an_edit_that_plainly_helps_takes_one_replay_and_no_judge(tmp_path
     assert not script.asked("Judgement")
 
 
+async def test_the_shortest_range_is_replayed_first(tmp_path):
+    class Slow(Words):
+        async def step(self, action):
+            self.taken = getattr(self, "taken", 0) + 1
+            return await super().step(action) if self.taken == 4 else Outcome("heard")
+
+    ranges = [{"task": "T1", "start": start, "end": 3} for start in (0, 2, 1)]
+    card = {"pattern": "a", "correction": add("ALPHA"), "ranges": ranges}
+    result = await run(tmp_path, Script({}, Extraction=lambda *_: {"cards": [card]}), [A], VAL, env=Slow, **BY_SCORE)
+    assert [replay.range.start for replay in result.epochs[0].trials[0].replays] == [2]
+
+
 @pytest.mark.parametrize(("control", "decision"), [(False, "accept"), (True, "reject")])
 async def test_an_edit_gets_no_credit_for_what_the_agent_does_without_it(tmp_path, control, decision):
     script, env = Script({(1, "a"): add("IDLE")}), lapsing(lambda n, _: n == 0)

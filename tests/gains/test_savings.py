@@ -2,7 +2,8 @@
 
 import pytest
 
-from eviskill_graph import Outcome
+from eviskill_graph import Outcome, Settings
+from eviskill_graph.evidence.selection import Rollout, worth_reading
 from tests.method.world import Script, Words, add, run, task
 
 VAL = [task("v", "ALPHA"), task("w", "NEVER")]
@@ -33,6 +34,8 @@ def read(script):
     [
         (failing(20, "ALPHA"), {}, 20),
         (failing(20, "ALPHA"), {"rollout_round": 4}, 8),
+        (failing(10, "ALPHA"), {"rollout_round": 4}, 10),  # the last two join the second round
+        (failing(11, "ALPHA"), {"rollout_round": 4}, 8),
         (unlike(20), {"rollout_round": 4}, 20),
         (unlike(20), {"rollout_round": 4, "max_failures": 4}, 4),
     ],
@@ -48,12 +51,46 @@ async def test_tasks_that_a_rollout_left_out_go_first_in_the_next(tmp_path):
     assert len(read(script)) == len(set(read(script))) == 8
 
 
+async def test_a_run_that_began_under_the_former_default_keeps_its_rounds(tmp_path):
+    given = tmp_path, Script({}), failing(40, "ALPHA"), VAL
+    assert (await run(*given, rollout_round=16, max_calls=3)).status == "paused"
+    assert (await run(*given, rollout_round=Settings().rollout_round)).epochs[0].rollouts == 16
+
+
+async def test_long_requests_start_first_and_on_resuming_what_was_cut_short(tmp_path):
+    started = []
+
+    class TwoSteps(Words):
+        async def reset(self, task):
+            started.append(task.id)
+            self.told = False
+            return await super().reset(task)
+
+        async def step(self, action):
+            told, self.told = self.told, True
+            return await super().step(action) if told else Outcome("go on")
+
+    given = tmp_path, Script({}), [task("x" * size) for size in (2, 4, 3)], VAL
+    await run(*given, env=TwoSteps, concurrency=1, max_calls=3)
+    assert started[-2:] == ["xxxx", "xxx"]
+    events = []
+    await run(*given, env=TwoSteps, concurrency=1, max_calls=4, progress=events.append)
+    kinds = [event.get("task", event.get("done")) for event in events if event["type"] in ("episode", "progress")]
+    assert kinds[:2] == [0, "xxx"]  # before the finished one is counted
+
+
 @pytest.mark.parametrize(("limit", "count"), [(None, 13), (32, 8)])
 async def test_few_of_a_common_failure_are_read_and_a_rare_one_always_is(tmp_path, limit, count):
     script = Script({})
     await run(tmp_path, script, [*failing(12, "ALPHA"), task("rare", "BETA")], VAL, env=Telling, max_failures=limit)
     assert len(read(script)) == count
     assert "rare" in read(script)
+
+
+def test_the_shortest_failure_of_each_kind_is_read_and_the_others_whatever_their_length():
+    lengths = {"common": [*range(50, 30, -1), 3], "rare": [40, 30, 20]}
+    failures = [Rollout(f"{kind}{n}", 1, "", 0.0, n, kind) for kind, steps in lengths.items() for n in steps]
+    assert [each.steps for each in worth_reading(failures, 4)] == [3, 50, 20, 40]
 
 
 @pytest.mark.parametrize(("limit", "count"), [(None, 3), (1, 1)])

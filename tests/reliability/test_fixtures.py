@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from eviskill_graph import load_run
+from eviskill_graph import InputError, load_run
 from eviskill_graph.evidence.trajectory import Trajectory
 from eviskill_graph.manifest import TaskSets
 from eviskill_graph.report import render
@@ -39,11 +39,17 @@ async def test_a_stored_run_opens_whole(tmp_path, name, status, version):
 
 
 @pytest.mark.parametrize("version", FORMATS)
-async def test_a_half_done_run_resumes_in_another_place(provider, tmp_path, version):
+@pytest.mark.parametrize("as_stored", [True, False], ids=["stored settings", "present defaults"])
+async def test_a_half_done_run_resumes_in_another_place(provider, tmp_path, version, as_stored):
     finished = await load_run(unpacked("finished", version, tmp_path))
     folder = unpacked("half-done", version, tmp_path).rename(tmp_path / "moved")
     before = await load_run(folder)
-    result = await provider.evolve(folder, settings=Settings(**before.manifest.method))
+    result = await provider.evolve(folder, settings=Settings(**before.manifest.method) if as_stored else None)
     assert (result.status, result.skill) == (finished.status, finished.skill)
     assert paid_once(before) > 0
     assert len(provider.calls) == finished.usage.calls - paid_once(before)
+
+
+async def test_a_default_that_has_changed_does_not_excuse_another_value(provider, tmp_path):
+    with pytest.raises(InputError, match='"rollout_round" was 16 and is now 32'):
+        await provider.evolve(unpacked("half-done", 1, tmp_path), rollout_round=32)
