@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -18,6 +19,7 @@ from eviskill_graph.summary import printable
 
 _AFTER_SIGNAL = 1.0  # seconds to close environments and databases; the run itself survives any kill
 _AFTER_ANSWER = 5.0  # seconds for tracers to flush, before a tool that still hangs is left behind
+_YOUNG_OBJECTS = 20_000  # at Python's own threshold, the garbage collector keeps scanning the calls in flight
 _SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
 _next_steps: ContextVar[list[str]] = ContextVar("next_steps")
 
@@ -28,6 +30,8 @@ def if_cut_short(next_step: str) -> None:
 
 
 def execute(args: argparse.Namespace, *, owns_process: bool) -> int:
+    if owns_process:
+        gc.set_threshold(_YOUNG_OBJECTS)
     next_steps: list[str] = []
     _next_steps.set(next_steps)
     stdout = sys.stdout
