@@ -1,6 +1,7 @@
 """Start-up, and every public function and command on a small and a large run of the demo's desk."""
 
 import contextlib
+import itertools
 import json
 import os
 import statistics
@@ -9,11 +10,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 
 from langchain.agents import create_agent
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
@@ -130,8 +133,28 @@ async def _functions(plan: Plan, scale: int, home: Path) -> dict[str, str]:
         public.export_skill(result.skill, home / "support-desk")
     with times.of("`chat_model`, with its imports"):
         public.chat_model("any", base_url="http://127.0.0.1:1/v1")  # it is never called
-    with times.of("`rubric`, `simulated_user` and `with_skill`, to build"):
-        public.rubric(optimizer, "Is it polite?"), public.simulated_user(optimizer), public.with_skill(optimizer)
+    return times | await _conversing(tasks)
+
+
+async def _conversing(tasks: list[public.Task]) -> dict[str, str]:
+    """Each is built, and then called for every task. The model only parrots, so the time is ours and LangChain's."""
+    times, model = _Times(), GenericFakeChatModel(messages=itertools.repeat("Score: 7"))
+    said = {task.id: {"messages": [HumanMessage(task.input), AIMessage("Done.")]} for task in tasks}
+    builders = {
+        "rubric": lambda: public.rubric(model, "Is it polite?"),
+        "simulated_user": lambda: public.simulated_user(model),
+        "scripted_user": lambda: public.scripted_user,
+    }
+    scripted = [replace(task, metadata={"turns": ["Thank you."]}) for task in tasks]
+    for name, build in builders.items():
+        with times.of(f"`{name}`, once per task"):
+            function = build()
+            for task in scripted:
+                assert await function(task, said[task.id])
+    with times.of("`with_skill`, one call per task"):
+        skilled = public.with_skill(model, STARTING_SKILL)
+        for task in tasks:
+            await skilled.ainvoke(task.input)
     return times
 
 
