@@ -8,6 +8,7 @@ from eviskill_graph.evidence.card import Card
 from eviskill_graph.evidence.selection import Rollout, batched, shuffled, worth_reading
 from eviskill_graph.evidence.trajectory import Trajectory
 from eviskill_graph.nodes.context import Run
+from eviskill_graph.nodes.window import anticipating
 from eviskill_graph.optimizer.extract import extract as extract_cards
 from eviskill_graph.optimizer.verify import verify
 from eviskill_graph.runtime.concurrency import each
@@ -27,6 +28,8 @@ async def extract(state: State, run: Run) -> Update:
     failures = [*threads, *worth_reading(episodes, settings.max_failures)]
     successes = worth_reading([r for r in fresh if r.score == 1], settings.max_successes)
     batches = [*batched(failures, settings.extract_batch), *batched(successes, settings.extract_batch)]
+    anticipate = anticipating(run, working)
+    anticipate(state.cards.values())
 
     async def read(numbered: tuple[int, Sequence[Rollout]]) -> Found:
         index, batch = numbered
@@ -34,7 +37,9 @@ async def extract(state: State, run: Run) -> Update:
         cards = await extract_cards(run.optimizer, working, list(zip(batch, trajectories.values(), strict=True)))
         first = index * settings.cards_per_batch + 1
         cards = [replace(card, id=f"card-{number}.{n}") for n, card in enumerate(cards, first)]
-        return await grounded(run, working, cards, trajectories)
+        kept, discarded = await grounded(run, working, cards, trajectories)
+        anticipate(kept)
+        return kept, discarded
 
     return pooled(state, await run.session.map(enumerate(batches), read))
 

@@ -1,13 +1,15 @@
 """Line 16: group the open cards that the skill does not already cover into Evidence Windows."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from eviskill_graph.errors import RunFailed
 from eviskill_graph.evidence.card import Card, covers
 from eviskill_graph.evidence.windows import group
 from eviskill_graph.nodes.context import Run
+from eviskill_graph.runtime.embedder import SentenceEmbeddings
 from eviskill_graph.skill.document import Skill
 from eviskill_graph.state import State, Update
 
@@ -21,9 +23,25 @@ async def window(state: State, run: Run) -> Update:
     return {"epoch": replace(state.epoch, covered=covered, windows=tuple(w for found in groups for w in found))}
 
 
+def anticipating(run: Run, working: Skill) -> Callable[[Iterable[Card]], None]:
+    """A function to show new cards to. Once they are sure to need the embedder, it loads beside the other work."""
+    counts, embeddings = Counter[str](), run.parts.embeddings
+
+    def count(cards: Iterable[Card]) -> None:
+        counts.update(card.source for card in cards if card.open and not covers(working, card))
+        if isinstance(embeddings, SentenceEmbeddings) and not _fit_one(run, max(counts.values(), default=0)):
+            embeddings.load_ahead()
+
+    return count
+
+
+def _fit_one(run: Run, cards: int) -> bool:
+    return cards <= min(run.settings.cluster_above, run.settings.window_max)
+
+
 async def _windows(run: Run, cards: Sequence[Card]) -> list[tuple[str, ...]]:
     settings = run.settings
-    if len(cards) <= min(settings.cluster_above, settings.window_max):
+    if _fit_one(run, len(cards)):
         return [tuple(card.id for card in cards)] if cards else []
     try:
         vectors = await run.parts.embeddings.aembed_documents([card.meaning for card in cards])

@@ -1,5 +1,7 @@
 """The default embeddings: a sentence-transformers model that loads on first use, off the event loop."""
 
+import asyncio
+import contextlib
 import threading
 from typing import TYPE_CHECKING
 
@@ -15,17 +17,32 @@ _loaded: dict[str, "SentenceTransformer"] = {}
 class SentenceEmbeddings(Embeddings):
     def __init__(self, name: str, batch_size: int) -> None:
         self.name, self.batch_size = name, batch_size
+        self._begun = False
+
+    def load_ahead(self) -> None:
+        """Begin the seconds of importing and loading. Whatever goes wrong will go wrong again on use, and be raised."""
+
+        def load() -> None:
+            with contextlib.suppress(Exception), _lock:
+                self._model()
+
+        if not self._begun:
+            self._begun = True
+            asyncio.get_running_loop().run_in_executor(None, load)
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         with _lock:
-            if self.name not in _loaded:
-                from sentence_transformers import SentenceTransformer
-                from transformers.utils import logging
-
-                logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-                _loaded[self.name] = SentenceTransformer(self.name)
-            vectors = _loaded[self.name].encode(texts, batch_size=self.batch_size, show_progress_bar=False)
+            vectors = self._model().encode(texts, batch_size=self.batch_size, show_progress_bar=False)
         return [[float(number) for number in vector] for vector in vectors]
 
     def embed_query(self, text: str) -> list[float]:
         return self.embed_documents([text])[0]
+
+    def _model(self) -> "SentenceTransformer":
+        if self.name not in _loaded:
+            from sentence_transformers import SentenceTransformer
+            from transformers.utils import logging
+
+            logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+            _loaded[self.name] = SentenceTransformer(self.name)
+        return _loaded[self.name]
