@@ -10,10 +10,9 @@ from agentdescent import AppendRules, Task, evolve, reflector
 from benchmarks.peers.contest import Contest, score_of
 from eviskill_graph.errors import RunFailed
 
-_WORKERS = 8
 
-
-def optimize(contest: Contest) -> None:
+def optimize(contest: Contest, width: int = 8) -> None:
+    """`width` is the number of workers, each of which runs one training task a round."""
     world = contest.agent.world
     tasks = {task.id: task for task in (*world.train, *world.val)}
     strategy, heads = AppendRules(title=world.skill.body.strip()), []
@@ -33,8 +32,8 @@ def optimize(contest: Contest) -> None:
         strategy=Watched(),
         held_out_frac=len(world.val) / len(tasks),
         rounds=1000,
-        n_workers=_WORKERS,
-        max_concurrency=min(contest.concurrency, _WORKERS),
+        n_workers=width,
+        max_concurrency=min(contest.concurrency, width),
         eval_concurrency=contest.concurrency,
         patience=3,
         target_reward=0.98,

@@ -8,7 +8,9 @@ from gepa.adapters.langchain_adapter.langchain_adapter import LangChainAdapter, 
 from benchmarks.peers.contest import Contest, score_of
 
 
-def optimize(contest: Contest) -> None:
+def optimize(contest: Contest, width: int = 3) -> None:
+    """`width` is the size of a minibatch."""
+
     class Watcher:
         def on_valset_evaluated(self, event: Any) -> None:
             if event["is_best_program"]:
@@ -32,6 +34,7 @@ def optimize(contest: Contest) -> None:
         [{"task": task} for task in world.val],
         adapter=adapter,
         reflection_lm=make_reflection_lm(contest.optimizer),
+        reflection_minibatch_size=width,
         stop_callbacks=lambda _: contest.spent(),
         callbacks=[Watcher()],
         logger=Watcher(),

@@ -28,9 +28,11 @@ class Plan:
     scales: tuple[int, ...] = (1, 10)
     """Of the demo."""
     repeats: int = 5
+    seed: int = 0
+    """Of the workshop, and in `wall` and `peers` of the stand-ins and the methods too."""
 
     def world(self) -> World:
-        return workshop(steps=self.steps, rules=self.rules, tasks=self.tasks)
+        return workshop(self.seed, steps=self.steps, rules=self.rules, tasks=self.tasks)
 
 
 QUICK = Plan((3, 5), 2, (8, 6, 6), (0.001, 0.002), {"epochs": 1, "cluster_above": 20}, (12, 24), 60, (1,), 1)

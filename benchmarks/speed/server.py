@@ -31,9 +31,9 @@ def latency_of(reply: AIMessage) -> float:
 
 
 @contextlib.contextmanager
-def serving(agent_latency: float, optimizer_latency: float) -> Iterator[str]:
+def serving(agent_latency: float, optimizer_latency: float, seed: int = 0) -> Iterator[str]:
     """The base URL of a fresh server on 127.0.0.1."""
-    command = [sys.executable, "-m", __name__, str(agent_latency), str(optimizer_latency)]
+    command = [sys.executable, "-m", __name__, str(agent_latency), str(optimizer_latency), str(seed)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[2]) as server:
         try:
             if not (url := server.stdout.readline().strip()):
@@ -44,8 +44,8 @@ def serving(agent_latency: float, optimizer_latency: float) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    agent = _Telling(AGENT, AgentBrain(PLAYBOOKS), latency=float(sys.argv[1]))
-    optimizer = _Telling(OPTIMIZER, any_optimizer_brain, latency=float(sys.argv[2]))
+    agent = _Telling(AGENT, AgentBrain(PLAYBOOKS), latency=float(sys.argv[1]), seed=int(sys.argv[3]))
+    optimizer = _Telling(OPTIMIZER, any_optimizer_brain, latency=float(sys.argv[2]), seed=int(sys.argv[3]))
     listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
     web.run_app(build_app([agent, optimizer]), sock=listener, backlog=2048, print=None, access_log=None)

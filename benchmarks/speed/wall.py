@@ -1,17 +1,13 @@
-"""Wall time at default settings: against the reference schedule, against its own limit, and against the peers."""
+"""Wall time at default settings: against the reference schedule, and against its own limit."""
 
 import functools
-import importlib
 import tempfile
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
-from benchmarks.loop import Loop, Tally, direct, through
-from benchmarks.peers.contest import Contest
+from benchmarks.loop import Loop, Tally, direct
 from benchmarks.peers.stand_ins import AnyOptimizer, agent_stand_in
 from benchmarks.speed import calls
 from benchmarks.speed.agents import KINDS, agent
@@ -25,11 +21,7 @@ from eviskill_graph.runtime.tape import Tape
 from eviskill_graph.testing.stand_in import AGENT, OPTIMIZER, StandIn
 
 CONCURRENCY = Settings().concurrency
-PEERS = ("gepa", "agentdescent")
 _AT_ONCE = 4  # on the reference schedule
-_SHARE = 0.9  # of our final gain: the score that every method races to
-_PATIENCE = 2.5  # a peer begins no round after this many times our time to that score
-_SCORING_SEED = 10**6
 
 
 @dataclass(frozen=True)
@@ -58,10 +50,10 @@ async def _default_run(plan: Plan, kind: str) -> Timed:
         if event["type"] == "gate" and event["passed"]:
             promotions.append(time.monotonic() - began)
 
-    with serving(*plan.latencies) as url, log.watching():
+    with serving(*plan.latencies, plan.seed) as url, log.watching():
         models = agent(kind, world, chat_model(AGENT, base_url=url)), chat_model(OPTIMIZER, base_url=url)
         began, cpu = time.monotonic(), time.process_time()
-        result = await finished(world, *models, Settings(**plan.settings), progress=listen)
+        result = await finished(world, *models, Settings(seed=plan.seed, **plan.settings), progress=listen)
         seconds, cpu = time.monotonic() - began, time.process_time() - cpu
     assert result.usage.calls == sum(1 for node in log.nodes for _ in calls.calls_in(node.work))
     skills = [epoch.candidate for epoch in result.epochs if epoch.decision == "accepted"]
@@ -95,10 +87,10 @@ async def _reference(plan: Plan) -> tuple[float, int]:
     That runs episodes four at a time with a barrier after each four, and optimizer calls one after another.
     """
     world = plan.world()
-    loop = _Counting(world, direct(agent_stand_in(), Tally()))
-    settings = Settings.paper(embedder=Settings().embedder, **plan.settings)
-    result = await finished(world, loop, AnyOptimizer(), settings, progress=False)
-    acting, optimizing = (StandIn("", lambda *_: "", latency=latency) for latency in plan.latencies)
+    loop = _Counting(world, direct(agent_stand_in(seed=plan.seed), Tally()))
+    settings = Settings.paper(embedder=Settings().embedder, seed=plan.seed, **plan.settings)
+    result = await finished(world, loop, AnyOptimizer(seed=plan.seed), settings, progress=False)
+    acting, optimizing = (StandIn("", lambda *_: "", seed=plan.seed, latency=latency) for latency in plan.latencies)
 
     def wait(model: StandIn, count: int) -> float:
         return sum(model.answer([]).delay for _ in range(count))
@@ -144,52 +136,3 @@ def wall(plan: Plan) -> str:
             table(f"Node: seconds / limit|{head}", ([name, *(spent(run, name) for run in runs)] for name in names)),
         ]
     )
-
-
-def _test_score(world: World, skill: str) -> float:
-    loop = Loop(world, direct(agent_stand_in(seed=_SCORING_SEED), Tally()))
-    return fmean(loop.play(task, Skill(skill)).score for task in world.test)
-
-
-def _race(plan: Plan, peer: str, goal: float, most: float) -> tuple[float, float]:
-    """The seconds until the peer held a skill that scores `goal`, or else until it stopped; and its best score."""
-    world, optimize = plan.world(), importlib.import_module(f"benchmarks.peers.{peer}").optimize
-    score, held, scoring = functools.cache(functools.partial(_test_score, world)), [], 0.0
-
-    def clock() -> float:
-        return time.monotonic() - began - scoring
-
-    def report(skill: str) -> None:
-        nonlocal scoring
-        held.append((now := clock(), score(skill)))
-        scoring += clock() - now
-
-    def over() -> bool:
-        return clock() > most or any(value >= goal for _, value in held)
-
-    with serving(*plan.latencies) as url:
-        models = Loop(world, through(chat_model(AGENT, base_url=url))), chat_model(OPTIMIZER, base_url=url)
-        began = time.monotonic()
-        optimize(Contest(*models, over, report, CONCURRENCY))
-    return next((each for each in held if each[1] >= goal), (held[-1][0], max(value for _, value in held)))
-
-
-def peers(plan: Plan) -> str:
-    world, run = plan.world(), default_run(plan, "light")
-    ours = [(seconds, _test_score(world, skill)) for seconds, skill in [(0.0, world.skill.text), *run.skills]]
-    start, final = ours[0][1], ours[-1][1]
-    if final <= start:
-        return "The default run gained nothing on the test tasks, so there is no score to race to."
-    goal = start + _SHARE * (final - start)
-    took, score = next(each for each in ours if each[1] >= goal)
-    rows = [["eviskill, light agent", f"{took:.0f} s", f"{score:.0%}", "", run.load]]
-    with ThreadPoolExecutor() as pool:  # side by side, each with a server of its own, since they mostly wait
-        raced = list(pool.map(lambda peer: isolated(_race, plan, peer, goal, _PATIENCE * took), PEERS))
-    for peer, (seconds, score) in zip(PEERS, raced, strict=True):
-        cells = f"{seconds:.0f} s", f"{seconds / took:.1f}x"
-        if score < goal and seconds > _PATIENCE * took:
-            cells = f"cut off after {cells[0]}", f"over {cells[1]}"
-        elif score < goal:
-            cells = f"ended by itself after {cells[0]}", "never there"
-        rows.append([peer, cells[0], f"{score:.0%}", cells[1], load()])
-    return table(f"Test score from {start:.0%} to {goal:.0%}|Wall time|Score reached|Against ours|Load", rows)
