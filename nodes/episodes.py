@@ -90,13 +90,14 @@ class Episodes:
     async def sample(self, stage: str, draws: Sequence[tuple[Side, Sequence[Task]]]) -> None:
         """One round: run each side on its tasks, all at once, and add the scores. No episode may go missing."""
         planned = [(side, *each) for side, tasks in draws for each in self.next_places(stage, side, tasks)]
-        planned.sort(key=lambda each: self.urgency(*each[1:]), reverse=True)
+        scores: dict[str, float] = {}
 
-        async def score(each: tuple[Side, Place, Job]) -> float:
-            return (await self.play(each[1], each[2])).score or 0.0
+        async def score(each: tuple[Side, Place, Job]) -> None:
+            scores[each[1].key] = (await self.play(each[1], each[2])).score or 0.0
 
-        for (side, place, _), value in zip(planned, await self.session.map(planned, score), strict=True):
-            side.scores[place.task].append(value)
+        await self.session.map(sorted(planned, key=lambda each: self.urgency(*each[1:]), reverse=True), score)
+        for side, place, _ in planned:  # in the order of their repeats, whatever order they ran in
+            side.scores[place.task].append(scores[place.key])
 
     async def measure(
         self, stage: str, rule: Rule, tasks: Mapping[str, Task], before: Side, after: Side

@@ -244,7 +244,7 @@ async def test_cancelling_closes_postgres_without_complaint(provider, tmp_path, 
 
 async def test_a_bug_in_a_node_is_raised_and_the_run_reads_as_failed(provider, tmp_path, unbroken, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(window, "covers", lambda *_: 1 / 0)
+        patch.setattr(window, "_windows", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             await provider.evolve(tmp_path)
     stored = await load_run(tmp_path)
