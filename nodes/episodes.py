@@ -1,9 +1,10 @@
 """Running episodes for a stage: each once, a bounded number at a time, the longest first."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TypeVar
 
 from eviskill_graph.agents.jobs import Crashed, Job, perform
 from eviskill_graph.agents.protocol import Agent
@@ -19,6 +20,8 @@ from eviskill_graph.runtime.session import Session
 from eviskill_graph.runtime.tape import Place, Tape
 from eviskill_graph.skill.document import Skill
 
+T = TypeVar("T")
+Planned = tuple[Place, Job]
 Rule = Callable[[Samples, Samples], Draw | Verdict]
 Scores = dict[str, list[float]]
 
@@ -68,16 +71,19 @@ class Episodes:
             self.session.emit("set_aside", task=job.task.id, reason=self.crashed[job.task.id])
             return None
 
-    def urgency(self, place: Place, job: Job) -> tuple[bool, int, int]:
-        """What a pause or a crash cut short goes first, then what has most steps, then the longest request.
+    async def round(self, planned: Sequence[Planned], work: Callable[[Place, Job], Awaitable[T]]) -> list[T]:
+        """`work` on all of `planned`, the most urgent first. The results stand in the order of `planned`."""
+        order = sorted(range(len(planned)), key=lambda index: self._urgency(*planned[index]), reverse=True)
+        results = dict(zip(order, await self.session.map(order, lambda index: work(*planned[index])), strict=True))
+        return [results[index] for index in range(len(planned))]
 
-        It orders the work, and decides nothing.
-        """
+    def _urgency(self, place: Place, job: Job) -> tuple[bool, int, int]:
+        """What a pause or a crash cut short goes first, then what has most steps, then the longest request."""
         hint = job.task.metadata.get("max_steps")
         steps = self._lengths.get(job.task.id, hint if isinstance(hint, int) else self._agent.max_steps)
         return place.key in self.session.journal.log, steps, len(str(job.task.input))
 
-    def next_places(self, stage: str, side: Side, tasks: Sequence[Task]) -> list[tuple[Place, Job]]:
+    def next_places(self, stage: str, side: Side, tasks: Sequence[Task]) -> list[Planned]:
         """One more episode of each of `tasks`, numbered after those that `side` has."""
         counts = {task.id: len(side.scores[task.id]) for task in tasks}
         planned = []
@@ -89,15 +95,14 @@ class Episodes:
 
     async def sample(self, stage: str, draws: Sequence[tuple[Side, Sequence[Task]]]) -> None:
         """One round: run each side on its tasks, all at once, and add the scores. No episode may go missing."""
-        planned = [(side, *each) for side, tasks in draws for each in self.next_places(stage, side, tasks)]
-        scores: dict[str, float] = {}
+        planned = [(side, each) for side, tasks in draws for each in self.next_places(stage, side, tasks)]
 
-        async def score(each: tuple[Side, Place, Job]) -> None:
-            scores[each[1].key] = (await self.play(each[1], each[2])).score or 0.0
+        async def score(place: Place, job: Job) -> float:
+            return (await self.play(place, job)).score or 0.0
 
-        await self.session.map(sorted(planned, key=lambda each: self.urgency(*each[1:]), reverse=True), score)
-        for side, place, _ in planned:  # in the order of their repeats, whatever order they ran in
-            side.scores[place.task].append(scores[place.key])
+        scores = await self.round([each for _, each in planned], score)
+        for (side, (place, _)), value in zip(planned, scores, strict=True):
+            side.scores[place.task].append(value)
 
     async def measure(
         self, stage: str, rule: Rule, tasks: Mapping[str, Task], before: Side, after: Side

@@ -35,8 +35,7 @@ async def rollout(state: State, run: Run) -> Update:
     planned = run.episodes.next_places("validate", incumbent, [t for t in run.tasks.val if not incumbent.scores[t.id]])
     latest, secrets = dict(run.rollouts.latest), set(run.rollouts.secrets)
 
-    async def play(each: tuple[Place, Job]) -> None:
-        place, job = each
+    async def play(place: Place, job: Job) -> None:
         if place.stage == "validate":
             incumbent.scores[place.task].append((await run.episodes.play(place, job)).score or 0.0)
         elif found := await run.episodes.attempt(place, job, out_of=len(run.tasks.train), replayable=True):
@@ -51,8 +50,7 @@ async def rollout(state: State, run: Run) -> Update:
             (Place(number, "rollout", working.hash, task), Job(run.task[task], working, run.settings.max_repeats))
             for task in tasks
         ]
-        planned.sort(key=lambda each: run.episodes.urgency(*each), reverse=True)
-        await run.session.map(planned, play)
+        await run.episodes.round(planned, play)
         planned = []
         fresh += [latest[task] for task in tasks if task not in run.episodes.crashed]
         if enough_failures(fresh, run.settings.max_failures):
