@@ -79,13 +79,13 @@ async def _try(state: State, run: Run, trial: Trial, passed: Passed) -> Trial:
         return replace(trial, ruling=Ruling("accept", "Replay is turned off.", "none"))
     replayer, may_reflect = _Replayer(run, trial, base, base.apply(trial.edit)), not trial.reflected
     ranges = trigger_ranges(trial.edit, state.cards, settings.replay_ranges)
-    first = [partial(replayer.trigger, cited, 0) for cited in ranges]
-    second = []
     if settles := settings.settle_by_score and not trial.prunes:
         # The shortest of the newest ranges first. In doubt, the rest; and where there are too few, the same again.
         ranges.sort(key=lambda cited: (-cited.epoch, cited.end - cited.start))
         cycle = [partial(replayer.trigger, cited, n) for n in range(settings.replay_ranges) for cited in ranges]
         first, second = cycle[:1], cycle[1 : settings.replay_ranges]
+    else:
+        first, second = [partial(replayer.trigger, cited, 0) for cited in ranges], []
     if not trial.prunes:
         first += [
             partial(replayer.regression, r) for r in regression_ranges(trial.edit, passed, settings.regression_ranges)
